@@ -7,6 +7,7 @@ mod plan;
 mod query;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use anyhow::{Result, anyhow};
 use ramflow_worker::{Job, handler, serve, worker};

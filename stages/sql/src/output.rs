@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use polars::io::parquet::write::BatchedWriter;
 use polars::prelude::*;
 
 use crate::input::scan_file;
 use crate::plan::{Answer, Order};
+use crate::writer::Writer;
 
-const GROUP_ROWS: usize = 1 << 16;
 /// The column that says which run a row of a merge came from.
 const RUN: &str = "#run";
 
@@ -113,47 +112,4 @@ fn merge(mut runs: Vec<Run>, order: &Order, table: &mut Writer) -> Result<()> {
             run.head = run.head.slice(taken as i64, run.head.height() - taken);
         }
     }
-}
-
-/// Cuts whatever batches it is given into row groups of one size.
-struct Writer {
-    file: BatchedWriter<fs_err::File>,
-    names: Vec<(PlSmallStr, PlSmallStr)>,
-    pending: DataFrame,
-    rows: usize,
-}
-
-impl Writer {
-    fn create(path: &Path, names: Vec<(PlSmallStr, PlSmallStr)>, empty: &DataFrame) -> Result<Self> {
-        let pending = named(empty, &names)?;
-        let file = ParquetWriter::new(fs_err::File::create(path)?).batched(pending.schema())?;
-        Ok(Self { file, names, pending, rows: 0 })
-    }
-
-    fn push(&mut self, batch: &DataFrame) -> Result<()> {
-        self.rows += batch.height();
-        self.pending.vstack_mut_owned(named(batch, &self.names)?)?;
-        while self.pending.height() >= GROUP_ROWS {
-            self.flush()?;
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let mut group;
-        (group, self.pending) = self.pending.split_at(GROUP_ROWS as i64);
-        group.rechunk_mut();
-        Ok(self.file.write_batch(&group)?)
-    }
-
-    fn finish(mut self) -> Result<usize> {
-        self.flush()?;
-        self.file.finish()?;
-        Ok(self.rows)
-    }
-}
-
-fn named(batch: &DataFrame, names: &[(PlSmallStr, PlSmallStr)]) -> Result<DataFrame> {
-    let columns = names.iter().map(|(id, name)| Ok(batch.column(id)?.clone().with_name(name.clone())));
-    Ok(DataFrame::new(batch.height(), columns.collect::<Result<_>>()?)?)
 }

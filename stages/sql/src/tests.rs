@@ -82,3 +82,28 @@ fn a_sort_in_pieces_gives_the_same_file() {
     };
     assert!(sorted("whole", usize::MAX) == sorted("pieces", 1));
 }
+
+#[test]
+fn a_join_gives_the_same_file_in_whatever_order_its_rows_come() {
+    let folder = tempfile::tempdir().unwrap();
+    // Three row groups, with ties in each column, and zeros that differ only in their sign.
+    let ids: Vec<i64> = (0..140_000).collect();
+    let groups: Vec<_> = ids.iter().map(|id| (id % 97 > 0).then_some(id % 50_000)).collect();
+    let values: Vec<_> =
+        ids.iter().map(|id| [0.0, -0.0, 1.5, f64::NAN, -f64::NAN, -0.0, 0.0][*id as usize % 7]).collect();
+    let (a, b) = (df!("id" => &ids, "g" => groups).unwrap(), df!("id" => &ids, "x" => values).unwrap());
+    let joined = |name: &str, a: &DataFrame| {
+        let statement =
+            Statement::parse("select g, x from a join b using (id)", &Default::default()).unwrap();
+        let tables = vec![("a".into(), a.clone().lazy()), ("b".into(), b.clone().lazy())];
+        let path = folder.path().join(name);
+        output::write(plan::plan(&statement, tables).unwrap(), &path, folder.path(), usize::MAX).unwrap();
+        (input::scan_file(&path, name).unwrap().collect().unwrap(), std::fs::read(path).unwrap())
+    };
+    let (rows, bytes) = joined("forward", &a);
+    assert!(bytes == joined("backward", &a.reverse()).1);
+    let unsorted =
+        df!("g" => a["g"].as_materialized_series(), "x" => b["x"].as_materialized_series()).unwrap();
+    let options = SortMultipleOptions::default().with_nulls_last(true);
+    assert!(rows.equals_missing(&unsorted.sort(["g", "x"], options).unwrap()));
+}

@@ -1,12 +1,16 @@
 //! Joins on any condition.
 
+use std::ops::ControlFlow;
+
 use anyhow::{Result, ensure};
 use polars::prelude::*;
-use sqlparser::ast::{BinaryOperator, Expr as Sql};
+use sqlparser::ast::{BinaryOperator, Expr as Sql, GroupByExpr, Query, SetExpr, Visit, Visitor};
 
 use super::Scope;
+use super::aggregate::is_aggregate;
 use super::relation::{Id, Relation, append, new_id};
 use super::syntax::{any, is_subquery};
+use super::window::is_window;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -64,7 +68,8 @@ pub fn join(
             Kind::Anti => JoinType::Anti,
             _ => JoinType::Inner,
         };
-        return Ok(Relation { frame: on_keys(left.frame, right.frame, &keys, how, false)?, columns });
+        let args = JoinArgs { maintain_order: scope.join_order, ..JoinArgs::new(how) };
+        return Ok(Relation { frame: on_keys_with(left.frame, right.frame, &keys, args)?, columns });
     }
 
     // The pairs come first. The rows that are in none of them are then found by their numbers.
@@ -104,11 +109,22 @@ pub fn join(
 
 /// With no keys it pairs all rows.
 pub fn on_keys(
-    mut left: LazyFrame,
-    mut right: LazyFrame,
+    left: LazyFrame,
+    right: LazyFrame,
     keys: &[(Id, Id)],
     how: JoinType,
     nulls_equal: bool,
+) -> Result<LazyFrame> {
+    let how = if keys.is_empty() { JoinType::Cross } else { how };
+    let maintain_order = MaintainOrderJoin::LeftRight;
+    on_keys_with(left, right, keys, JoinArgs { nulls_equal, maintain_order, ..JoinArgs::new(how) })
+}
+
+fn on_keys_with(
+    mut left: LazyFrame,
+    mut right: LazyFrame,
+    keys: &[(Id, Id)],
+    args: JoinArgs,
 ) -> Result<LazyFrame> {
     let (left_kinds, right_kinds) = (left.collect_schema()?, right.collect_schema()?);
     let (mut left_on, mut right_on) = (Vec::new(), Vec::new());
@@ -118,14 +134,7 @@ pub fn on_keys(
         left_on.push(col(a.clone()).cast(kind.clone()));
         right_on.push(col(b.clone()).cast(kind));
     }
-    let how = if keys.is_empty() { JoinType::Cross } else { how };
-    let maintain_order = MaintainOrderJoin::LeftRight;
-    Ok(left.join(
-        right,
-        left_on,
-        right_on,
-        JoinArgs { nulls_equal, maintain_order, coalesce: JoinCoalesce::KeepColumns, ..JoinArgs::new(how) },
-    ))
+    Ok(left.join(right, left_on, right_on, JoinArgs { coalesce: JoinCoalesce::KeepColumns, ..args }))
 }
 
 fn common_kind(left: &DataType, right: &DataType) -> Result<DataType> {
@@ -137,4 +146,30 @@ fn common_kind(left: &DataType, right: &DataType) -> Result<DataType> {
     let empty = |kind| Column::new_empty("key".into(), kind).into_frame().lazy();
     let both = append(vec![empty(left), empty(right)])?.collect_schema()?;
     Ok(both.try_get("key")?.clone())
+}
+
+/// Whether each row of the result comes from one joined row, whichever rows came before it.
+pub fn is_row_by_row(query: &Query) -> bool {
+    let SetExpr::Select(select) = &*query.body else { return false };
+    let groups = !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
+    let picks = select.distinct.is_some() || query.limit_clause.is_some() || query.fetch.is_some();
+    !groups && !picks && query.visit(&mut AcrossRows { queries: 0 }).is_continue()
+}
+
+/// Stops at a subquery, an aggregate or a window function.
+struct AcrossRows {
+    queries: usize,
+}
+
+impl Visitor for AcrossRows {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.queries += 1;
+        if self.queries > 1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn pre_visit_expr(&mut self, node: &Sql) -> ControlFlow<()> {
+        if is_aggregate(node) || is_window(node) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
 }

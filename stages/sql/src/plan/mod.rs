@@ -1,8 +1,8 @@
 //! Turns a query into polars' operations, with SQL's meaning.
 //!
 //! polars' own SQL front end departs from SQL in joins, windows, nulls and whole numbers, so it is
-//! asked only for single functions (see `dialect`). Every step keeps its rows in a fixed order, so that
-//! sums of fractions, limits and ties come out the same on any number of threads.
+//! asked only for single functions (see `dialect`). A step keeps its rows in a fixed order wherever that could
+//! show, so that sums of fractions, limits and ties come out the same on any number of threads.
 
 mod aggregate;
 mod arithmetic;
@@ -38,11 +38,22 @@ pub struct Answer {
 
 pub fn plan(statement: &Statement, tables: Vec<(String, LazyFrame)>) -> Result<Answer> {
     let tables = tables.into_iter().map(|(name, frame)| Ok((name, Relation::of(frame)?)));
-    let scope = Scope { tables: tables.collect::<Result<_>>()? };
-    let (mut rows, mut order) = scope.unordered(&statement.query, None)?;
-    if statement.scrambles || !order.is_empty() {
-        order.break_ties(&mut rows)?;
-    }
+    let tables: Vec<_> = tables.collect::<Result<_>>()?;
+    let planned = |join_order| {
+        let scope = Scope { tables: tables.clone(), join_order };
+        let (mut rows, mut order) = scope.unordered(&statement.query, None)?;
+        if statement.scrambles || !order.is_empty() {
+            order.break_ties(&mut rows)?;
+        }
+        anyhow::Ok((rows, order))
+    };
+    // A join is twice as fast in no order, which is safe where the last sort settles every row's place.
+    let may_hurry = statement.scrambles && join::is_row_by_row(&statement.query);
+    let hurried = may_hurry.then(|| planned(MaintainOrderJoin::None)).transpose()?;
+    let (mut rows, mut order) = match hurried {
+        Some((rows, order)) if order.is_total() => (rows, order),
+        _ => planned(MaintainOrderJoin::LeftRight)?,
+    };
     if let Some(limit) = order::limit(&statement.query)? {
         std::mem::take(&mut order).apply(&mut rows, Some(limit));
     }
@@ -58,6 +69,7 @@ pub fn plan(statement: &Statement, tables: Vec<(String, LazyFrame)>) -> Result<A
 #[derive(Clone)]
 struct Scope {
     tables: Vec<(String, Relation)>,
+    join_order: MaintainOrderJoin,
 }
 
 impl Scope {

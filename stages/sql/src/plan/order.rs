@@ -8,7 +8,7 @@ use sqlparser::ast::{
 
 use super::Scope;
 use super::items::{self, Item};
-use super::relation::{Id, Relation, columns};
+use super::relation::{Id, Relation, columns, new_id};
 use super::syntax::{count, number, resolve};
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub struct Order {
     ids: Vec<Id>,
     descending: Vec<bool>,
     nulls_last: Vec<bool>,
+    /// Whether rows that tie have the same bytes in the result, so that it cannot show how they came.
+    is_total: bool,
 }
 
 pub struct Limit {
@@ -50,9 +52,12 @@ impl Order {
     /// By each of the result's columns that has an order.
     pub(super) fn break_ties(&mut self, rows: &mut Relation) -> Result<()> {
         let kinds = rows.frame.collect_schema()?;
+        self.is_total = true;
         for column in rows.listed() {
             let kind = kinds.try_get(&column.id)?;
-            if !kind.is_nested() && !kind.is_null() {
+            if kind.is_nested() {
+                self.is_total = false;
+            } else if !kind.is_null() {
                 self.push(column.id.clone(), OrderByOptions::default());
             }
         }
@@ -61,6 +66,10 @@ impl Order {
 
     pub fn is_empty(&self) -> bool {
         self.ids.is_empty()
+    }
+
+    pub(super) fn is_total(&self) -> bool {
+        self.is_total
     }
 
     pub fn ids(&self) -> &[Id] {
@@ -74,7 +83,36 @@ impl Order {
 
     /// Ties stay as they came.
     pub fn sort(&self, rows: &DataFrame) -> Result<DataFrame> {
-        Ok(if self.is_empty() { rows.clone() } else { rows.sort(self.ids.clone(), self.options())? })
+        let Some(first) = self.ids.first() else { return Ok(rows.clone()) };
+        let first = rows.column(first)?.as_materialized_series();
+        if first.dtype().is_nested() || first.dtype().is_null() {
+            return self.sort_by_every_key(rows.clone());
+        }
+        // polars sorts by one key over ten times as fast as by several, so only its ties get the others.
+        let (descending, nulls_last) = (self.descending[0], self.nulls_last[0]);
+        let options = SortOptions { descending, nulls_last, maintain_order: true, ..Default::default() };
+        let places = first.arg_sort(options);
+        let keys = first.take(&places)?;
+        let tied = keys.equal_missing(&keys.shift(1))? | keys.equal_missing(&keys.shift(-1))?;
+        let (ties, place) = (places.filter(&tied)?, new_id());
+        let ties = rows.take(&ties)?.hstack(&[ties.with_name(place.clone()).into_column()])?;
+        let ties = self.sort_by_every_key(ties)?;
+        let mut settled = ties.column(&place)?.idx()?.into_no_null_iter();
+        let places = (places.into_no_null_iter().zip(tied.iter()))
+            .filter_map(|(place, is_tied)| if is_tied == Some(true) { settled.next() } else { Some(place) });
+        Ok(rows.take(&IdxCa::from_vec(place, places.collect()))?)
+    }
+
+    fn sort_by_every_key(&self, rows: DataFrame) -> Result<DataFrame> {
+        let (mut order, mut keyed) = (Self::default().then(self), rows.clone());
+        // 0 and -0 are equal, as are all NaNs, but their bytes are not.
+        for id in self.ids.iter().filter(|id| self.is_total && rows[id.as_str()].dtype().is_float()) {
+            let (values, id) = (rows.column(id)?.cast(&DataType::Float64)?, new_id());
+            let bits: UInt64Chunked = values.f64()?.iter().map(|value| value.map(f64::to_bits)).collect();
+            keyed.with_column(bits.with_name(id.clone()).into_column())?;
+            order.push(id, OrderByOptions::default());
+        }
+        Ok(keyed.sort(order.ids.clone(), order.options())?.select(rows.get_column_names_owned())?)
     }
 
     pub(super) fn apply(&self, rows: &mut Relation, limit: Option<Limit>) {
