@@ -69,6 +69,8 @@ fn every_profile_plans_and_none_calls_an_endpoint_unasked() {
         count(&format!("--profile paper {ENDPOINTS} --set judge_model=a --set hosted_model=b"), &remote),
         2 + 15 + 1 + 1
     );
+    // The paper's own models are retired, so the user names them.
+    study().call(&format!("status --profile paper {ENDPOINTS}")).exits(2).says("`model`");
     let without_address =
         study().call("status --profile paper --set judge=true --set judge_model=a").exits(2);
     assert!(without_address.stderr.contains("`url`"), "{}", without_address.stderr);

@@ -124,11 +124,13 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
+SlurmctldParameters=preempt_send_user_signal
 ReturnToService=2
 MessageTimeout=5
 KillWait=20
 {nodes}
 PartitionName=main Nodes=ALL Default=YES PriorityTier=1
+PartitionName=graceful Nodes=ALL PriorityTier=1 GraceTime=20
 PartitionName=urgent Nodes=ALL PriorityTier=2
 PartitionName=closed Nodes=ALL State=DOWN
 "

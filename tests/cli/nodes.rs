@@ -78,6 +78,18 @@ fn a_dead_node_s_checkpoint_is_taken_once_it_has_long_been_silent() {
     assert_eq!(project.output("show train"), "step\nstep\n");
 }
 
+/// As on NFS, the layer refuses a sole lock on a file that is open only for reading.
+#[test]
+fn a_live_run_is_seen_where_flock_is_a_record_lock() {
+    let project = trainer();
+    let first = project.start("run");
+    project.wait_for("started");
+    let second = project.call("run --skip-if-running");
+    project.write("end", "");
+    second.says("another run of this pipeline and profile is under way");
+    project.finish(first).exits(0);
+}
+
 #[test]
 fn doctor_tells_whether_another_node_sees_the_locks() {
     let ask = |project: &Project, launcher| {

@@ -181,6 +181,19 @@ fn a_job_carries_on_after_a_preemption_a_requeue_and_a_signal() {
 }
 
 #[test]
+fn a_job_that_is_warned_of_its_preemption_is_submitted_again_without_a_checkpoint() {
+    let Some(cluster) = Cluster::start() else { return };
+    let script = r#"signal "started$SLURM_JOB_ID"; await end; echo done > "$OUT_x""#;
+    let project = pipeline(&cluster, json!({"train": {"run": script, "outputs": ["x"]}}));
+    let mut run = project.start(&format!("{RUN} --slurm-partition graceful"));
+    project.wait_for("started1");
+    cluster.ask("sbatch -p urgent -c 4 -o /dev/null --wrap true");
+    hear(&mut run, "job 1 was preempted");
+    project.write("end", "");
+    project.finish(run).exits(0);
+}
+
+#[test]
 fn a_stage_that_outlasts_its_time_is_submitted_again_but_not_for_ever() {
     let Some(cluster) = Cluster::start() else { return };
     let project =

@@ -122,7 +122,10 @@ impl<'a> RareSet<'a> {
                     let ids = tokenizer.encode(&token.text)?;
                     // Every unknown word is the same token, so a phrase with one would match others.
                     if !ids.is_empty() && ids.iter().all(|&id| tokenizer.is_ordinary(id)) {
-                        phrases.insert(&ids, index);
+                        phrases.insert(
+                            tokenizer.words(&ids).flat_map(|word| tokenizer.signature(&ids[word])),
+                            index,
+                        );
                     }
                 }
             }
@@ -138,12 +141,7 @@ impl<'a> RareSet<'a> {
     pub fn find(&self, ids: &[u32]) -> Vec<Match> {
         let mut found = Vec::new();
         for word in self.tokenizer.words(ids) {
-            for (length, token) in self.phrases.prefixes(&ids[word.start..]) {
-                let end = word.start + length;
-                if ids.get(end).is_none_or(|&next| !self.tokenizer.continues_word(next)) {
-                    found.push(Match { range: word.start..end, token });
-                }
-            }
+            self.find_phrases(ids, word.start, &mut found);
             if !self.pieces.is_empty() {
                 let at = |position| {
                     Some(Match { range: position..position + 1, token: *self.pieces.get(&ids[position])? })
@@ -153,6 +151,23 @@ impl<'a> RareSet<'a> {
             self.find_bpe_units(ids, word, &mut found);
         }
         found
+    }
+
+    fn find_phrases(&self, ids: &[u32], start: usize, found: &mut Vec<Match>) {
+        let (rest, mut node) = (&ids[start..], Trie::ROOT);
+        for word in self.tokenizer.words(rest) {
+            let next = self.phrases.follow(node, self.tokenizer.signature(&rest[word.clone()]));
+            match next {
+                // A lone space, as before an ideograph, neither starts a phrase nor ends one.
+                Some(next) if next == node && node != Trie::ROOT => {}
+                Some(next) if next != node => {
+                    let range = start..start + word.end;
+                    found.extend(self.phrases.ends[next as usize].map(|token| Match { range, token }));
+                    node = next;
+                }
+                _ => return,
+            }
+        }
     }
 
     fn find_bpe_units(&self, ids: &[u32], word: Range<usize>, found: &mut Vec<Match>) {
@@ -184,21 +199,23 @@ impl<'a> RareSet<'a> {
     }
 }
 
-/// Sequences of token ids, by their common beginnings.
+/// Phrases' signatures, by their common beginnings.
 struct Trie {
     edges: HashMap<(u32, u32), u32>,
     ends: Vec<Option<usize>>,
 }
 
 impl Trie {
+    const ROOT: u32 = 0;
+
     fn new() -> Self {
         Self { edges: HashMap::new(), ends: vec![None] }
     }
 
-    fn insert(&mut self, ids: &[u32], value: usize) {
-        let mut node = 0;
-        for &id in ids {
-            node = *self.edges.entry((node, id)).or_insert_with(|| {
+    fn insert(&mut self, symbols: impl Iterator<Item = u32>, value: usize) {
+        let mut node = Self::ROOT;
+        for symbol in symbols {
+            node = *self.edges.entry((node, symbol)).or_insert_with(|| {
                 self.ends.push(None);
                 self.ends.len() as u32 - 1
             });
@@ -206,12 +223,7 @@ impl Trie {
         self.ends[node as usize].get_or_insert(value);
     }
 
-    /// The length and value of each stored sequence that `ids` begins with.
-    fn prefixes(&self, ids: &[u32]) -> impl Iterator<Item = (usize, usize)> {
-        let path = ids.iter().scan(0, |node, &id| {
-            *node = *self.edges.get(&(*node, id))?;
-            Some(*node)
-        });
-        path.enumerate().filter_map(|(depth, node)| Some((depth + 1, self.ends[node as usize]?)))
+    fn follow(&self, node: u32, mut symbols: impl Iterator<Item = u32>) -> Option<u32> {
+        symbols.try_fold(node, |node, symbol| self.edges.get(&(node, symbol)).copied())
     }
 }

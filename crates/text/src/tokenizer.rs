@@ -1,10 +1,12 @@
 //! A checkpoint's tokenizer, with what its pieces say about words.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use ramflow_worker::{Part, random};
+use rayon::prelude::*;
 
 use crate::scheme::Scheme;
 use crate::{CachedTokenizer, Template};
@@ -26,6 +28,8 @@ struct Traits {
     stem: Box<[u8]>,
     follows_space: bool,
     continues: bool,
+    /// Whether its word can go on after it.
+    is_open: bool,
     alphabetic: bool,
     ordinary: bool,
 }
@@ -59,7 +63,8 @@ impl Tokenizer {
                 !follows_space && (input.is_word_piece() || (ordinary && text.starts_with(is_in_word)));
             let alphabetic =
                 ordinary && text.chars().all(|letter| letter.is_alphabetic() || is_partial(letter));
-            Traits { follows_space, continues, alphabetic, ordinary, stem: stem.into() }
+            let is_open = input.is_word_piece() || (ordinary && text.chars().last().is_none_or(is_in_word));
+            Traits { follows_space, continues, is_open, alphabetic, ordinary, stem: stem.into() }
         };
         let template = Template::of(&input)?;
         let either =
@@ -152,10 +157,46 @@ impl Tokenizer {
     /// The range of each word in `ids`. A punctuation mark is a word of its own.
     pub fn words<'a>(&'a self, ids: &'a [u32]) -> impl Iterator<Item = Range<usize>> + 'a {
         let mut end = 0;
-        ids.chunk_by(|_, &next| self.continues_word(next)).map(move |word| {
+        let are_joined =
+            |&last: &u32, &next: &u32| self.continues_word(next) && self.traits[last as usize].is_open;
+        ids.chunk_by(are_joined).map(move |word| {
             end += word.len();
             end - word.len()..end
         })
+    }
+
+    /// What a word is known by. Outside WordPiece that is its bytes, since it has other pieces after a
+    /// bracket or a hyphen than after a space.
+    pub(crate) fn signature<'a>(&'a self, word: &'a [u32]) -> impl Iterator<Item = u32> + 'a {
+        const END_OF_WORD: u32 = 256;
+        let (as_ids, as_bytes) = if self.input.is_word_piece() { (word, &[][..]) } else { (&[][..], word) };
+        let bytes = as_bytes.iter().flat_map(|&id| self.stem_bytes(id)).map(|&byte| u32::from(byte));
+        let end = as_bytes
+            .last()
+            .filter(|&&id| self.traits[id as usize].is_open && !self.stem_bytes(id).is_empty());
+        as_ids.iter().copied().chain(bytes).chain(end.map(|_| END_OF_WORD))
+    }
+
+    /// The same words, each with the same pieces wherever it stands, so that they can be counted.
+    pub fn with_even_words<'a>(&self, articles: &'a [Vec<u32>]) -> Result<Cow<'a, [Vec<u32>]>> {
+        if self.input.is_word_piece() {
+            return Ok(articles.into());
+        }
+        let even = |ids: &Vec<u32>| {
+            let mut even = Vec::with_capacity(ids.len());
+            for word in self.words(ids).map(|word| &ids[word]) {
+                if self.stem(word[0]).starts_with(is_ideograph) {
+                    let bare = word.iter().map(|&id| self.piece_id(self.stem(id)).unwrap_or(id));
+                    even.extend(bare);
+                } else if !self.traits[word[0] as usize].follows_space && self.is_alphabetic(word) {
+                    even.extend(self.encode(&self.spell(word))?);
+                } else {
+                    even.extend(word);
+                }
+            }
+            Ok(even)
+        };
+        articles.par_iter().map(even).collect::<Result<Vec<_>>>().map(Cow::Owned)
     }
 
     /// Normalised text that tokenises back to `ids`.

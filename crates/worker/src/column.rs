@@ -59,3 +59,13 @@ pub fn axis(values: &[&Value]) -> Column {
 pub fn spell(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
+
+/// The class that a label names, so that `2` and `2.0` are one class.
+pub fn class_name(label: &str) -> String {
+    label
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite())
+        .map_or(label.trim().to_owned(), |number| number.to_string())
+}

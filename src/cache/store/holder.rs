@@ -3,12 +3,13 @@
 //! A holder writes its name, host and job as the file's first line, touches the file every few seconds, and
 //! empties it when it is done. Another host's holder counts as dead only on evidence: it has gone quiet.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 
@@ -92,21 +93,36 @@ impl Holder {
         if self.host == *HOST || self.silence < SHORT_SILENCE {
             return self.host != *HOST;
         }
-        match self.state_of_job().as_deref() {
+        match self.job.parse().ok().and_then(|job| remembered(job, state_of_job)).as_deref() {
             Some("SUSPENDED" | "STOPPED") => true,
             Some("RUNNING" | "COMPLETING") | None => self.silence < LONG_SILENCE,
             Some(_) => false,
         }
     }
+}
 
-    /// Empty if Slurm has forgotten it, and `None` if there is no job or no answer.
-    fn state_of_job(&self) -> Option<String> {
-        let id = self.job.parse::<u64>().ok()?.to_string();
-        let mut squeue = Command::new("squeue");
-        squeue.args(["--noheader", "--states=all", "--format=%T", "--jobs", &id]).stdin(Stdio::null());
-        let output = squeue.output().ok()?;
-        let is_answer =
-            output.status.success() || String::from_utf8_lossy(&output.stderr).contains("Invalid job id");
-        is_answer.then(|| String::from_utf8_lossy(&output.stdout).trim().into())
-    }
+/// Waiters look many times a second, which a cluster's controller must not feel.
+fn remembered(job: u64, ask: impl FnOnce(u64) -> Option<String>) -> Option<String> {
+    static ANSWERS: Mutex<BTreeMap<u64, (Option<String>, Instant)>> = Mutex::new(BTreeMap::new());
+    let mut answers = ANSWERS.lock().expect("no thread panics with the answers");
+    answers.retain(|_, (_, answered)| answered.elapsed() < BEAT);
+    answers.entry(job).or_insert_with(|| (ask(job), Instant::now())).0.clone()
+}
+
+/// Empty if Slurm has forgotten it, and `None` if there is no answer.
+fn state_of_job(job: u64) -> Option<String> {
+    let mut squeue = Command::new("squeue");
+    squeue.args(["--noheader", "--states=all", "--format=%T", "--jobs", &job.to_string()]);
+    let output = squeue.stdin(Stdio::null()).output().ok()?;
+    let is_answer =
+        output.status.success() || String::from_utf8_lossy(&output.stderr).contains("Invalid job id");
+    is_answer.then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+#[test]
+fn slurm_is_asked_once_about_each_job() {
+    let state = |text: &str| Some(text.to_owned());
+    assert_eq!(remembered(1, |_| state("RUNNING")), state("RUNNING"));
+    assert_eq!(remembered(1, |_| state("asked again")), state("RUNNING"));
+    assert_eq!(remembered(2, |_| None), None);
 }

@@ -50,11 +50,15 @@ impl Mode {
 
     /// Whether a lock of this mode would have to wait.
     fn obstacle_on(self, file: &File) -> Hold {
+        let shown = self.obstacle_in_kernel(file);
+        if shown != Hold::Held && is_held_elsewhere(file) { Hold::Held } else { shown }
+    }
+
+    fn obstacle_in_kernel(self, file: &File) -> Hold {
         let mut found = self.whole_file();
         match fcntl(file, FcntlArg::F_OFD_GETLK(&mut found)) {
-            Ok(_) if found.l_type != Self::Unlocked as libc::c_short => Hold::Held,
-            _ if is_held_elsewhere(file) => Hold::Held,
-            Ok(_) => Hold::Free,
+            Ok(_) if found.l_type == Self::Unlocked as libc::c_short => Hold::Free,
+            Ok(_) => Hold::Held,
             Err(_) => Hold::Unknown,
         }
     }
@@ -89,9 +93,7 @@ pub(crate) fn hold_on(path: &Path) -> Hold {
 
 /// Whether the kernel itself shows a lock on the file, whatever is written in it.
 pub(crate) fn shows_lock(path: &Path) -> Result<bool> {
-    let mut found = Mode::Sole.whole_file();
-    let is_answered = fcntl(fs_err::File::open(path)?.file(), FcntlArg::F_OFD_GETLK(&mut found)).is_ok();
-    Ok(is_answered && found.l_type != Mode::Unlocked as libc::c_short)
+    Ok(Mode::Sole.obstacle_in_kernel(fs_err::File::open(path)?.file()) == Hold::Held)
 }
 
 pub(super) fn open_for_locking(path: &Path) -> Result<File> {

@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
-use ramflow_testkit::{Outcome, call, distilroberta, hub_model, json, peer, tiny_bert};
+use ramflow_testkit::{Outcome, call, distilroberta, hub_model, json, peer, small_models, tiny_bert};
 use ramflow_worker::column;
 
 const MINILM_REVISION: &str = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41";
@@ -19,12 +19,14 @@ fn largest_difference(a: &[Vec<f32>], b: &[Vec<f32>]) -> f32 {
 }
 
 #[test]
-fn bert_and_roberta_match_transformers() {
+fn every_family_matches_transformers() {
     let long = "a very long use ".repeat(10);
     let texts = [" padded  text\n", "007", "Café 帽子 🎩, isn't it?", &long, "bowl", "use it as a Hat"];
     let files = ["tokenizer.json", "tokenizer_config.json"];
     let minilm = hub_model("sentence-transformers/all-MiniLM-L6-v2", MINILM_REVISION, &files);
-    let models = [&minilm, distilroberta()];
+    let models = Vec::from_iter(
+        [minilm.as_path(), distilroberta()].into_iter().chain(small_models().iter().map(|it| it.as_path())),
+    );
     let answers =
         peer("sentence_vectors.py", &json!({"checkpoints": models, "texts": texts, "max_length": 24}));
     for (index, model) in models.into_iter().enumerate() {

@@ -15,25 +15,20 @@ pub struct Classes {
     pub names: Option<Vec<String>>,
 }
 
-/// So that `2` and `2.0` are one class.
-fn tidy(label: &str) -> String {
-    label
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|number| number.is_finite())
-        .map_or(label.trim().to_owned(), |number| number.to_string())
-}
-
 impl Classes {
     pub fn of(train: &Table, params: &Finetune) -> Result<Self> {
-        let mut names: Vec<_> = params.classes.iter().map(|name| tidy(&column::spell(name))).collect();
+        let mut names: Vec<_> =
+            params.classes.iter().map(|name| column::class_name(&column::spell(name))).collect();
         if names.is_empty() {
             if train.labels(LABEL).is_ok() {
                 return Ok(Self { names: None });
             }
-            let found: BTreeSet<_> =
-                train.texts(LABEL)?.iter().map(|label| tidy(label)).filter(|it| !it.is_empty()).collect();
+            let found: BTreeSet<_> = train
+                .texts(LABEL)?
+                .iter()
+                .map(|label| column::class_name(label))
+                .filter(|it| !it.is_empty())
+                .collect();
             names.extend(found);
             let numbers: Result<Vec<f64>, _> = names.iter().map(|name| name.parse()).collect();
             ensure!(
@@ -73,7 +68,7 @@ impl Classes {
             return Ok(rows.labels(LABEL)?.into_iter().map(f64::from).collect());
         };
         let number = |(row, label): (usize, String)| {
-            let label = tidy(&label);
+            let label = column::class_name(&label);
             let class = names.iter().position(|name| *name == label).with_context(|| {
                 let found = if label.is_empty() { "has no value".into() } else { format!("is `{label}`") };
                 format!(

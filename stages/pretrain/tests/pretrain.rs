@@ -106,6 +106,8 @@ fn training_that_is_killed_three_times_ends_with_the_same_bytes() {
     let killed = call().interrupt("KILL", "after step 2").interrupt("TERM", "step 9/40");
     let (resumed, unbroken) = (killed.interrupt("KILL", "saved a checkpoint").run(), call().run());
     assert!(resumed.log.contains("carrying on from the checkpoint"));
+    let kept = "using the sequences that an earlier attempt cut";
+    assert!(resumed.log.contains(kept) && !unbroken.log.contains(kept));
     for output in ["model/model.safetensors", "log", "metrics"] {
         assert!(resumed.bytes(output) == unbroken.bytes(output), "{output}");
     }

@@ -124,7 +124,7 @@ pub fn scan(counter: &mut Counter, corpus: &Corpus, tokenizer: &Tokenizer, kind:
             counter.add(articles, |ids| ids.chunks(1).filter(|piece| tokenizer.is_alphabetic(piece)));
             return Ok(());
         }
-        counter.add(articles, |ids| {
+        counter.add(&tokenizer.with_even_words(articles)?, |ids| {
             let mut previous_start = None;
             tokenizer.words(ids).filter_map(move |word| {
                 let start = tokenizer.is_alphabetic(&ids[word.clone()]).then_some(word.start);

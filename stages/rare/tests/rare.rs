@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 
-use ramflow_testkit::{Call, Outcome, call, in_repository, json, part, peer, public_data, tiny_bert};
+use ramflow_testkit::{
+    Call, Outcome, call, in_repository, json, part, peer, public_data, small_models, tiny_bert,
+};
 use ramflow_text::{RareSet, Tokenizer, top_share};
 use ramflow_worker::column;
 
@@ -35,6 +37,26 @@ fn idf_agrees_with_scikit_learn() {
         assert!((idf - expected[word].as_f64().unwrap()).abs() < 1e-12, "{word}");
     }
     assert!(idfs.is_sorted_by(|a, b| a >= b));
+}
+
+#[test]
+fn every_tokenizer_counts_and_finds_a_word_wherever_it_stands() {
+    let texts = ["the glaze, fraying; a part", "enamel (fraying) half-glaze l'enamel", "apart 纸 用纸"];
+    for (model, knows_chinese) in small_models().iter().zip([false, false, true, false]) {
+        let call = call!("rare-tokens", {"method": "idf", "min_documents": 1}).input("model", model);
+        let table = call.table("corpus", vec![("text", column::text(texts))]).run().table("tokens");
+        let counts =
+            Vec::from_iter(table.texts("token").unwrap().into_iter().zip(table.numbers("count").unwrap()));
+        let tokenizer = Tokenizer::load(&part(model)).unwrap();
+        let set = RareSet::load(&table, 1.0, &tokenizer).unwrap();
+        let found = Vec::from_iter(texts.iter().flat_map(|text| set.find(&tokenizer.encode(text).unwrap())));
+        let expected = [("enamel", 2), ("fraying", 2), ("glaze", 2), ("part", 1), ("apart", 1), ("纸", 2)];
+        for &(word, times) in &expected[..5 + usize::from(knows_chinese)] {
+            let counted = Vec::from_iter(counts.iter().filter(|row| row.0 == word).map(|row| row.1));
+            let matches = found.iter().filter(|it| set.tokens()[it.token].text == word).count();
+            assert_eq!((counted, matches), (vec![times as f64], times), "{word} in {model:?}");
+        }
+    }
 }
 
 #[test]

@@ -25,17 +25,18 @@ pub fn write(answer: Answer, path: &Path, scratch: &Path, sort_bytes: usize) -> 
         bytes += batch.estimated_size();
         held.vstack_mut_owned(batch)?;
         if bytes > sort_bytes {
-            runs.push(Run::spill(&order.sort(&held)?, scratch.join(format!("run-{}", runs.len())))?);
-            (held, bytes) = (held.clear(), 0);
+            let full = std::mem::take(&mut held);
+            (held, bytes) = (full.clear(), 0);
+            runs.push(Run::spill(&order.sort(full)?, scratch.join(format!("run-{}", runs.len())))?);
         }
         Ok(())
     })?;
-    let last = order.sort(&held)?;
+    let last = order.sort(held)?;
     if runs.is_empty() {
         table.push(&last)?;
     } else {
         runs.push(Run::spill(&last, scratch.join("run-last"))?);
-        drop((held, last));
+        drop(last);
         merge(runs, &order, &mut table)?;
     }
     table.finish()
@@ -100,7 +101,7 @@ fn merge(mut runs: Vec<Run>, order: &Order, table: &mut Writer) -> Result<()> {
         if heads.height() == 0 {
             return runs.iter().try_for_each(|run| Ok(fs_err::remove_file(&run.path)?));
         }
-        let (sorted, mut taken) = (order.sort(&heads)?, vec![0; runs.len()]);
+        let (sorted, mut taken) = (order.sort(heads)?, vec![0; runs.len()]);
         for number in sorted.column(RUN)?.u32()?.into_no_null_iter().map(|number| number as usize) {
             taken[number] += 1;
             if taken[number] == runs[number].head.height() && runs[number].read < runs[number].rows {

@@ -24,7 +24,7 @@ fn cell(value: Value) -> String {
 
 fn rows(query: &str, tables: &[(String, LazyFrame)]) -> anyhow::Result<Vec<Vec<String>>> {
     let answer = plan::plan(&Statement::parse(query, &Default::default())?, tables.to_vec())?;
-    let result = answer.order.sort(&answer.frame.collect_with_engine(Engine::Streaming)?.unwrap_single())?;
+    let result = answer.order.sort(answer.frame.collect_with_engine(Engine::Streaming)?.unwrap_single())?;
     let value = |id: &str, row| {
         let value = result[id].get(row).unwrap();
         cell(value.get_str().map_or(json!(value.extract::<f64>()), |text| json!(text)))

@@ -14,16 +14,6 @@ use crate::ops::Evaluate;
 const MOST_IN_A_MATRIX: usize = 12;
 const MOST_CLASSES: usize = 1000;
 
-/// So that `2` and `2.0` are one class.
-fn tidy(label: &str) -> String {
-    label
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|number| number.is_finite())
-        .map_or(label.trim().to_owned(), |number| number.to_string())
-}
-
 pub fn labels(table: &Table, name: &str) -> Result<Vec<String>> {
     let label = |(row, text): (usize, Option<String>)| {
         let missing = || {
@@ -32,7 +22,7 @@ pub fn labels(table: &Table, name: &str) -> Result<Vec<String>> {
                 table.label()
             )
         };
-        Ok(tidy(&text.with_context(missing)?))
+        Ok(column::class_name(&text.with_context(missing)?))
     };
     (1..).zip(table.optional_texts(name)?).map(label).collect()
 }
@@ -110,7 +100,8 @@ impl Confusion {
 pub fn evaluate(job: &Job, grouping: &Grouping, params: &Evaluate) -> Result<()> {
     let table = grouping.table;
     let (truths, guesses) = (labels(table, "label")?, labels(table, "prediction")?);
-    let mut names: Vec<_> = params.classes.iter().map(|name| tidy(&column::spell(name))).collect();
+    let mut names: Vec<_> =
+        params.classes.iter().map(|name| column::class_name(&column::spell(name))).collect();
     if names.is_empty() {
         names.extend(BTreeSet::from_iter(truths.iter().chain(&guesses)).into_iter().cloned());
         if names.iter().all(|name| name.parse::<i64>().is_ok()) {

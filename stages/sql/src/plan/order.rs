@@ -82,11 +82,13 @@ impl Order {
     }
 
     /// Ties stay as they came.
-    pub fn sort(&self, rows: &DataFrame) -> Result<DataFrame> {
-        let Some(first) = self.ids.first() else { return Ok(rows.clone()) };
+    pub fn sort(&self, mut rows: DataFrame) -> Result<DataFrame> {
+        let Some(first) = self.ids.first() else { return Ok(rows) };
+        // From several chunks, polars would copy each text that it moves.
+        rows.rechunk_mut_par();
         let first = rows.column(first)?.as_materialized_series();
         if first.dtype().is_nested() || first.dtype().is_null() {
-            return self.sort_by_every_key(rows.clone());
+            return self.sort_by_every_key(rows);
         }
         // polars sorts by one key over ten times as fast as by several, so only its ties get the others.
         let (descending, nulls_last) = (self.descending[0], self.nulls_last[0]);

@@ -86,7 +86,7 @@ fn compute(scope: &Scope, rows: &mut Relation, function: &Function, spec: &Windo
     let read = figure.iter().flat_map(|figure| figure.clone().meta().root_names());
     let read: PlIndexSet<_> =
         read.chain(partition.iter().chain(order.ids()).chain([&value]).cloned()).collect();
-    let sorted = by_partition.then(&order).sort(&all.select(read)?.with_row_index(place.clone(), None)?)?;
+    let sorted = by_partition.then(&order).sort(all.select(read)?.with_row_index(place.clone(), None)?)?;
     let layout = Layout::of(&sorted, &partition, order.ids())?;
     let values = sorted.column(&value)?.as_materialized_series().rechunk();
     let frames = || layout.frames(spec, &sorted, order.ids());
