@@ -118,6 +118,13 @@ pub fn jobs_of(users: &[u32]) -> Answer<Vec<Listed>> {
     Ok(ask(command("squeue").args(flags).arg(users.join(",")))?.lines().filter_map(listed).collect())
 }
 
+/// A job that ends by itself within its partition's `GraceTime` is not listed as preempted.
+pub fn was_told_to_yield(id: &str) -> bool {
+    let flags = ["--noheader", "--all", "--states=all", "--Format=PreemptTime", "--jobs", id];
+    let printed = ask(command("squeue").args(flags).env("SLURM_TIME_FORMAT", "standard"));
+    printed.is_ok_and(|time| time.lines().any(|line| line.starts_with(|first: char| first.is_ascii_digit())))
+}
+
 /// A reason is free text, and may have a `|`. Our names have none.
 pub(super) fn listed(line: &str) -> Option<Listed> {
     let (rest, name) = line.rsplit_once('|')?;

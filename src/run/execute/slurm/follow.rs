@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Job;
-use super::client::Listed;
+use super::client::{Listed, was_told_to_yield};
 use super::folder::{End, Folder, JobEvent, last_checkpoint};
 use super::supervisor::{SHORTEST_TICK, Supervisor};
 use super::verdict::{Verdict, judge};
@@ -147,7 +147,15 @@ impl Supervisor<'_> {
         {
             return Verdict::Done(Executed::Computed(*result).into());
         }
-        judge(&job.id, last, end, last_checkpoint(store, key) > job.folder.handle.checkpoint)
+        let preempted = last
+            .filter(|it| ["FAILED", "COMPLETED"].contains(&it.state.as_str()) && was_told_to_yield(&job.id))
+            .map(|it| Listed { state: "PREEMPTED".into(), ..it.clone() });
+        judge(
+            &job.id,
+            preempted.as_ref().or(last),
+            end,
+            last_checkpoint(store, key) > job.folder.handle.checkpoint,
+        )
     }
 
     /// Adds what Slurm printed to the stage's log, which is all the log of a job that never started.
