@@ -107,3 +107,14 @@ fn a_join_gives_the_same_file_in_whatever_order_its_rows_come() {
     let options = SortMultipleOptions::default().with_nulls_last(true);
     assert!(rows.equals_missing(&unsorted.sort(["g", "x"], options).unwrap()));
 }
+
+#[test]
+fn distinct_texts_are_written_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let texts: Vec<_> = (0..5000).map(|row| (row > 0).then(|| format!("a text of its own, {row}"))).collect();
+    let (rows, path) = (df!("text" => texts).unwrap(), folder.path().join("rows"));
+    let statement = Statement::parse("select * from t", &Default::default()).unwrap();
+    let answer = plan::plan(&statement, vec![("t".into(), rows.clone().lazy())]).unwrap();
+    output::write(answer, &path, folder.path(), usize::MAX).unwrap();
+    assert!(input::scan_file(&path, "rows").unwrap().collect().unwrap().equals_missing(&rows));
+}

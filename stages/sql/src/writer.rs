@@ -5,10 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use polars::io::parquet::write::{BatchedWriter, get_encodings};
 use polars::prelude::*;
-use polars_parquet::write::{CompressedPage, ParquetType, Version, WriteOptions, array_to_columns, compress};
+use polars_parquet::write::{
+    CompressedPage, Encoding, ParquetType, Version, WriteOptions, array_to_columns, compress,
+};
 use rayon::prelude::*;
 
 const GROUP_ROWS: usize = 1 << 16;
+const SAMPLE_ROWS: usize = 1 << 12;
 
 pub struct Writer {
     file: BatchedWriter<fs_err::File>,
@@ -61,7 +64,13 @@ fn pages(mut group: DataFrame, fields: &[ParquetType]) -> Result<Vec<Vec<Compres
         version: Version::V1,
         data_page_size: None,
     };
-    let encodings = get_encodings(&group.schema().to_arrow(CompatLevel::newest()));
+    let mut encodings = get_encodings(&group.schema().to_arrow(CompatLevel::newest())).to_vec();
+    for (column, encodings) in group.columns().iter().zip(&mut encodings) {
+        // polars would hash every text, to learn that a dictionary is of no use.
+        if column.dtype().is_string() && column.head(Some(SAMPLE_ROWS)).n_unique()? == SAMPLE_ROWS {
+            encodings.fill(Encoding::Plain);
+        }
+    }
     let mut columns = Vec::new();
     for batch in group.rechunk_mut().iter_chunks(CompatLevel::newest(), false) {
         for ((array, field), encodings) in batch.columns().iter().zip(fields).zip(encodings.iter()) {
