@@ -38,7 +38,9 @@ fn traits(rows: &Table) -> Result<Vec<Traits>> {
         let words = prompt.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
         (!words.is_empty()).then(|| random::hash(0, words.bytes().map(u64::from)))
     };
-    let script = |text: &String| match whatlang::detect_script(text)? {
+    // whatlang takes full-width punctuation for Hangul.
+    let letters = |text: &String| text.replace(|mark: char| !mark.is_alphabetic(), "");
+    let script = |text: &String| match whatlang::detect_script(&letters(text))? {
         Script::Hiragana | Script::Katakana => Some("Japanese".to_owned()),
         script => Some(script.name().to_owned()),
     };
@@ -106,4 +108,14 @@ impl Experience {
         };
         Ok(traits(rows)?.into_iter().map(novelty).collect())
     }
+}
+
+#[test]
+fn punctuation_does_not_decide_the_script() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rows");
+    let texts = ramflow_worker::column::text(["砖头", "（画）！"]);
+    ramflow_worker::parquet_io::write(&path, vec![("response", texts)]).unwrap();
+    let rows = ramflow_worker::parquet_io::Reader::open(&path, "rows").unwrap().read_all().unwrap();
+    assert_eq!(Experience::of(&rows).unwrap().scripts, ["Mandarin".to_owned()].into());
 }

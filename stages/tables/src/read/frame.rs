@@ -174,21 +174,23 @@ impl Frame {
 
     /// Patterns for the columns that look like a person's several answers: a name with a number, holding words.
     pub(super) fn likely_answers(&self) -> Vec<String> {
-        let has_words = |name: &String| {
-            self.find(name).is_some_and(|field| {
-                field.cells().flatten().any(|cell| cell.text.contains(char::is_alphabetic))
-            })
+        // For each stem, its columns, and those of them that hold words.
+        let mut groups = std::collections::BTreeMap::<String, (usize, usize)>::new();
+        for field in self.fields() {
+            let stem = field.name().trim_end_matches(|it: char| it.is_ascii_digit());
+            if stem != field.name() && !stem.is_empty() {
+                let has_words = field.cells().flatten().any(|cell| cell.text.contains(char::is_alphabetic));
+                let (columns, worded) = groups.entry(stem.into()).or_default();
+                (*columns, *worded) = (*columns + 1, *worded + usize::from(has_words));
+            }
+        }
+        let sure = || groups.iter().filter(|(_, (_, worded))| *worded > 1);
+        let (is_wide, parts_numbers) = (sure().next().is_some(), sure().any(|(stem, _)| stem.ends_with('_')));
+        // Beside those, a prompt may have had only one answer, or room for only one.
+        let is_answer = |(stem, (columns, worded)): &(String, (usize, usize))| {
+            is_wide && *worded > 0 && (*columns > 1 || (parts_numbers && stem.ends_with('_')))
         };
-        let stem = |field: Field| {
-            field
-                .name()
-                .strip_suffix('1')
-                .filter(|stem| !stem.ends_with(|it: char| it.is_ascii_digit()))
-                .map(|stem| format!("{stem}*"))
-        };
-        let is_several =
-            |pattern: &String| self.numbered(pattern).iter().filter(|name| has_words(name)).count() > 1;
-        self.fields().filter_map(stem).filter(is_several).collect()
+        groups.into_iter().filter(is_answer).map(|(stem, _)| format!("{stem}*")).collect()
     }
 
     /// `parameter` is the one that asked for the column.

@@ -126,3 +126,10 @@ R_2,weight,pillow,belt,leash
     assert_eq!(crate::shown(&outcome, "rows", "response"), "doorstop|swing|weight|pillow|belt|leash");
     assert_eq!(crate::shown(&outcome, "rows", "prompt"), "brick|rope|brick|brick|rope|rope");
 }
+
+#[test]
+fn a_prompt_with_a_single_answer_is_not_lost_among_the_others() {
+    let survey = "id,q1,brick_1,brick_2,rope_1,hat_1,hat_2\n1,female,wall,step,swing,,bowl\n";
+    let outcome = ramflow_testkit::call!("read-responses", {}).file("table", "survey.csv", survey).run();
+    assert_eq!(crate::shown(&outcome, "rows", "response"), "wall|step|swing|bowl");
+}
