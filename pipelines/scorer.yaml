@@ -7,12 +7,13 @@ include: ["ramflow:common/cambridge.yaml", "ramflow:common/studies.yaml"]
 params:
   encoders: [minilm_l6]       # sources; the scorer gives the mean of their fine-tuned models
   seeds: [1]
-  learning_rates: {minilm_l6: 1.0e-4, minilm_l12: 1.5e-4, distilroberta: 7.0e-5, e5_base: 5.0e-5, multilingual: 1.0e-4}
+  learning_rates: {minilm_l6: 1.0e-4, minilm_l12: 1.5e-4, distilroberta: 7.0e-5, e5_base: 5.0e-5,
+                   multilingual: 1.0e-4, multilingual_base: 1.0e-4}
   epochs: 3
   batch_size: 32
   dropout: 0.1
   freeze_words: false
-  frozen_layers: 0
+  frozen_layers: {minilm_l6: 0, minilm_l12: 0, distilroberta: 0, e5_base: 0, multilingual: 0, multilingual_base: 6}
   precision: bf16
   cpus: 2                     # per training stage
   memory: 1500M
@@ -40,16 +41,15 @@ profiles:
       unseen: false
   multilingual:
     params:
-      encoders: [multilingual]
+      encoders: [multilingual_base, multilingual]
       training: pooled.rows
       studies: true
-      left_out: true
       unseen: false
       epochs: 2
       batch_size: 64
       dropout: 0.0
       freeze_words: true
-      memory: 3G
+      memory: 5G
 
 sources:
   minilm_l6: {hub: sentence-transformers/all-MiniLM-L6-v2, revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41}
@@ -57,6 +57,7 @@ sources:
   distilroberta: {hub: sentence-transformers/all-distilroberta-v1, revision: 842eaed40bee4d61673a81c92d5689a8fed7a09f}
   e5_base: {hub: intfloat/e5-base-v2, revision: f52bf8ec8c7124536f0efb74aca902b2995e5bcd}
   multilingual: {hub: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42}
+  multilingual_base: {hub: sentence-transformers/paraphrase-multilingual-mpnet-base-v2, revision: 4328cf26390c98c5e3c738b4460a05b95f4911f5}
   train:
     url: https://raw.githubusercontent.com/massivetexts/ocsai/db5a3ee43c7e19bbcabdc0b0ac0ee8d6e51f9276/data/ocsai1/finetune-gt_main2_prepared_train.jsonl
     sha256: 7b2ed8fb8a1b3c98dbb86428c222c5806870ab73a280d6e664aee137bf05ddfd
@@ -119,7 +120,7 @@ stages:
       batch_size: ${params.batch_size}
       dropout: ${params.dropout}
       freeze_words: ${params.freeze_words}
-      frozen_layers: ${params.frozen_layers}
+      frozen_layers: ${params.frozen_layers[matrix.encoder]}
       group_by_length: true
       precision: ${params.precision}
       seed: ${matrix.seed}
