@@ -1,16 +1,12 @@
 //! Joins on any condition.
 
-use std::ops::ControlFlow;
-
 use anyhow::{Result, ensure};
 use polars::prelude::*;
-use sqlparser::ast::{BinaryOperator, Expr as Sql, GroupByExpr, Query, SetExpr, Visit, Visitor};
+use sqlparser::ast::{BinaryOperator, Expr as Sql};
 
 use super::Scope;
-use super::aggregate::is_aggregate;
 use super::relation::{Id, Relation, append, new_id};
 use super::syntax::{any, is_subquery};
-use super::window::is_window;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -146,30 +142,4 @@ fn common_kind(left: &DataType, right: &DataType) -> Result<DataType> {
     let empty = |kind| Column::new_empty("key".into(), kind).into_frame().lazy();
     let both = append(vec![empty(left), empty(right)])?.collect_schema()?;
     Ok(both.try_get("key")?.clone())
-}
-
-/// Whether each row of the result comes from one joined row, whichever rows came before it.
-pub fn is_row_by_row(query: &Query) -> bool {
-    let SetExpr::Select(select) = &*query.body else { return false };
-    let groups = !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
-    let picks = select.distinct.is_some() || query.limit_clause.is_some() || query.fetch.is_some();
-    !groups && !picks && query.visit(&mut AcrossRows { queries: 0 }).is_continue()
-}
-
-/// Stops at a subquery, an aggregate or a window function.
-struct AcrossRows {
-    queries: usize,
-}
-
-impl Visitor for AcrossRows {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
-        self.queries += 1;
-        if self.queries > 1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn pre_visit_expr(&mut self, node: &Sql) -> ControlFlow<()> {
-        if is_aggregate(node) || is_window(node) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
 }

@@ -12,6 +12,7 @@ mod items;
 mod join;
 mod order;
 mod relation;
+mod row_by_row;
 mod scalar;
 mod select;
 mod sets;
@@ -48,7 +49,7 @@ pub fn plan(statement: &Statement, tables: Vec<(String, LazyFrame)>) -> Result<A
         anyhow::Ok((rows, order))
     };
     // A join is twice as fast in no order, which is safe where the last sort settles every row's place.
-    let may_hurry = statement.scrambles && join::is_row_by_row(&statement.query);
+    let may_hurry = statement.scrambles && row_by_row::is_row_by_row(&statement.query);
     let hurried = may_hurry.then(|| planned(MaintainOrderJoin::None)).transpose()?;
     let (mut rows, mut order) = match hurried {
         Some((rows, order)) if order.is_total() => (rows, order),
