@@ -60,9 +60,8 @@ impl VisitorMut for Review<'_> {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Self::Break> {
-        let groups = !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
         let joins = select.from.len() > 1 || select.from.iter().any(|table| !table.joins.is_empty());
-        self.scrambles |= groups || joins || select.distinct.is_some();
+        self.scrambles |= has_group_by(select) || joins || select.distinct.is_some();
         ControlFlow::Continue(())
     }
 
@@ -121,6 +120,10 @@ impl VisitorMut for Review<'_> {
         }
         ControlFlow::Continue(())
     }
+}
+
+pub fn has_group_by(select: &Select) -> bool {
+    !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty())
 }
 
 fn only_appends(body: &SetExpr) -> bool {

@@ -11,7 +11,7 @@ use super::items::{self, Item};
 use super::relation::{Id, Relation, columns, new_id};
 use super::syntax::{count, number, resolve};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Order {
     ids: Vec<Id>,
     descending: Vec<bool>,
@@ -106,7 +106,7 @@ impl Order {
     }
 
     fn sort_by_every_key(&self, rows: DataFrame) -> Result<DataFrame> {
-        let (mut order, mut keyed) = (Self::default().then(self), rows.clone());
+        let (mut order, mut keyed) = (self.clone(), rows.clone());
         // 0 and -0 are equal, as are all NaNs, but their bytes are not.
         for id in self.ids.iter().filter(|id| self.is_total && rows[id.as_str()].dtype().is_float()) {
             let (values, id) = (rows.column(id)?.cast(&DataType::Float64)?, new_id());

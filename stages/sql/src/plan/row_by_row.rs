@@ -2,17 +2,17 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr as Sql, GroupByExpr, Query, SetExpr, Visit, Visitor};
+use sqlparser::ast::{Expr as Sql, Query, SetExpr, Visit, Visitor};
 
 use super::aggregate::is_aggregate;
 use super::window::is_window;
+use crate::query::has_group_by;
 
 /// Whether each row of the result comes from one joined row, whichever rows came before it.
 pub fn is_row_by_row(query: &Query) -> bool {
     let SetExpr::Select(select) = &*query.body else { return false };
-    let groups = !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
     let picks = select.distinct.is_some() || query.limit_clause.is_some() || query.fetch.is_some();
-    !groups && !picks && query.visit(&mut AcrossRows { queries: 0 }).is_continue()
+    !has_group_by(select) && !picks && query.visit(&mut AcrossRows { queries: 0 }).is_continue()
 }
 
 /// Stops at a subquery, an aggregate or a window function.

@@ -41,8 +41,9 @@ pub fn read_either_layout(
     responses: &[&str],
 ) -> Result<Frame> {
     let frame = read(part, options, wanted)?;
-    let answers = frame.likely_answers();
-    if answers.is_empty() || responses.iter().any(|name| frame.find(name).is_some()) {
+    let has_responses = responses.iter().any(|name| frame.find(name).is_some());
+    let answers = if has_responses { Vec::new() } else { frame.likely_answers() };
+    if answers.is_empty() {
         return Ok(frame);
     }
     warn(format!(
