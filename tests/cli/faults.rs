@@ -141,6 +141,25 @@ fn a_kill_at_each_step_of_a_commit() {
     }
 }
 
+/// The stage's process is held up at each step between `fork` and `exec`, while the runner is killed.
+#[test]
+fn a_kill_while_a_stage_starts_leaves_no_process_and_no_lock() {
+    if !is_possible(&["strace", "-o", "/dev/null", "true"]) {
+        return;
+    }
+    for step in ["dup2", "prctl"] {
+        let project = Project::new(CHAIN);
+        let (calls, delay) = (format!("trace=ptrace,{step}"), format!("inject={step}:delay_enter=100000"));
+        let faults = ["-e", &calls, "-e", &delay, "-e", "inject=ptrace:signal=KILL"];
+        let strace = [&["strace", "-fq", "-b", "execve", "-o", "trace"], &faults[..]].concat();
+        // `strace` ends only when the runner's copy has.
+        let killed = project.finish(project.command_under(&strace, "run").spawn().unwrap());
+        assert_eq!(killed.code, None, "{killed}");
+        assert!(project.read("trace").contains("PTRACE_SEIZE") && !project.path("starts").exists());
+        assert_eq!(project.run(""), ["first", "second"]);
+    }
+}
+
 #[test]
 fn no_space_at_each_step_of_a_commit() {
     if is_possible(&["strace", "-o", "/dev/null", "true"]) {

@@ -112,7 +112,7 @@ impl Launch {
         let variables = variables.collect::<io::Result<Vec<_>>>()?;
         let (argument_pointers, variable_pointers) = (pointers(&arguments), pointers(&variables));
         let folder = self.command.get_current_dir().map(|folder| text(folder.as_os_str())).transpose()?;
-        let namespace = Namespace::new(&self.mounts);
+        let (namespace, caller) = (Namespace::new(&self.mounts), std::process::id() as i32);
 
         // SAFETY: the child allocates nothing and takes no lock. It makes system calls on what was
         // prepared above, and never returns.
@@ -141,8 +141,12 @@ impl Launch {
             self.inherited.as_ref().map(|file| libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0));
             let mut is_watched = 0u8;
             if filter.is_some() {
-                // If the caller dies first, nobody would write to the pipe or close it.
+                // If the caller dies, nobody writes to the pipe or closes it, and its locks stay held here.
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                // No signal comes for a death that is already past.
+                if libc::getppid() != caller {
+                    libc::_exit(127);
+                }
                 libc::read(awaited, (&raw mut is_watched).cast(), 1);
             }
             if !namespace.enter() {
