@@ -110,7 +110,7 @@ impl Project {
     }
 
     pub fn finish(&self, child: Child) -> Reply {
-        let output = child.wait_with_output().unwrap();
+        let output = ramflow_testkit::output_of(child);
         let root = self.folder.path().to_str().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(root, "$PROJECT");
         Reply { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }

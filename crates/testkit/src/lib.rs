@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
 
 use ramflow_protocol::{Answer, DESCRIBE, Description, Device, Part, Question, Request};
 use ramflow_worker::column::Column;
@@ -153,7 +154,9 @@ impl Call {
     }
 
     fn start(mut self) -> (Option<i32>, Outcome) {
-        let output = self.command().output().unwrap();
+        let mut command = self.command();
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = output_of(command.spawn().unwrap());
         let log = String::from_utf8_lossy(&output.stderr).into_owned();
         (output.status.code(), Outcome { log, folder: self.folder })
     }
@@ -215,6 +218,20 @@ impl Outcome {
     }
 }
 
+/// Waits for a process. One that hangs fails its test, with what it said, and does not hold up the rest.
+#[track_caller]
+pub fn output_of(child: Child) -> Output {
+    const PATIENCE: Duration = Duration::from_secs(15 * 60);
+    let (process, (sender, outcome)) = (child.id().to_string(), mpsc::channel());
+    std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+    let Ok(output) = outcome.recv_timeout(PATIENCE) else {
+        Command::new("sh").args(["-c", "kill -s KILL $0", &process]).status().unwrap();
+        let said = outcome.recv_timeout(Duration::from_secs(5)).map(|output| output.stderr);
+        panic!("it hangs:\n{}", String::from_utf8_lossy(&said.unwrap_or_default()));
+    };
+    output
+}
+
 /// For a test that lacks a tool. With RAMFLOW_NO_SKIPS, as in CI, it fails instead.
 pub fn say_skipped(reason: &str) {
     assert!(std::env::var_os("RAMFLOW_NO_SKIPS").is_none(), "this test may not be skipped, but {reason}");
@@ -258,7 +275,7 @@ pub fn peer(script: &str, question: &Value) -> Value {
         .unwrap();
     // A peer that dies early closes the pipe, and its own message is the one to show.
     let _ = child.stdin.take().unwrap().write_all(question.to_string().as_bytes());
-    let output = child.wait_with_output().unwrap();
+    let output = output_of(child);
     assert!(output.status.success(), "{script} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }
