@@ -45,6 +45,7 @@ mod progress;
 pub mod report;
 mod run;
 mod secrets;
+mod slurm_command;
 mod study;
 mod wording;
 

@@ -45,6 +45,13 @@ fn start_on(project: &Project, node: &str, arguments: &str) -> std::process::Chi
     project.command(arguments).env("SLURMD_NODENAME", node).spawn().unwrap()
 }
 
+fn fall_silent(project: &Project, node: &str) {
+    let long_ago = SystemTime::now() - Duration::from_secs(100);
+    for signed in project.files_with("artifacts", &format!("\t{node}\t")) {
+        std::fs::File::open(signed).unwrap().set_modified(long_ago).unwrap();
+    }
+}
+
 #[test]
 fn another_node_s_live_work_is_neither_taken_nor_collected() {
     let project = trainer();
@@ -68,14 +75,28 @@ fn a_dead_node_s_checkpoint_is_taken_once_it_has_long_been_silent() {
     let mut second = start_on(&project, "node2", "run");
     hear(&mut second, "on node1) is computing it");
     project.write("end", "");
-    for signed in project.files_with("artifacts", "\tnode1\t") {
-        std::fs::File::open(signed)
-            .unwrap()
-            .set_modified(SystemTime::now() - Duration::from_secs(100))
-            .unwrap();
-    }
+    fall_silent(&project, "node1");
     project.finish(second).exits(0);
     assert_eq!(project.output("show train"), "step\nstep\n");
+}
+
+#[test]
+fn a_suspended_job_keeps_its_work_whatever_the_user_s_squeue_shows() {
+    let squeue = "[[ -n $SQUEUE_PARTITION ]] || echo SUSPENDED";
+    let project = with_program(trainer(), "squeue", squeue);
+    let mut job = project.command("run");
+    let mut job = job.env("SLURMD_NODENAME", "node1").env("SLURM_JOB_ID", "7").spawn().unwrap();
+    project.wait_for("started");
+    // To another node, a suspended job is as silent as a dead one.
+    job.kill().unwrap();
+    job.wait().unwrap();
+    fall_silent(&project, "node1");
+    project.write("end", "");
+    let mut second = project.command("run");
+    let mut second = second.env("SLURMD_NODENAME", "node2").env("SQUEUE_PARTITION", "other").spawn().unwrap();
+    hear(&mut second, "on node1) is computing it");
+    second.kill().unwrap();
+    second.wait().unwrap();
 }
 
 /// As on NFS, the layer refuses a sole lock on a file that is open only for reading.

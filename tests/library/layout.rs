@@ -8,7 +8,7 @@ use crate::imports::Imports;
 
 /// From the bottom up. Those on one floor do not use each other.
 const FLOORS: [&[&str]; 8] = [
-    &["elapsed", "error", "progress", "secrets", "wording"],
+    &["elapsed", "error", "progress", "secrets", "slurm_command", "wording"],
     &["plan"],
     &["cache"],
     &["run"],

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
 use std::time::{Duration, Instant};
 
@@ -111,9 +110,8 @@ fn remembered(job: u64, ask: impl FnOnce(u64) -> Option<String>) -> Option<Strin
 
 /// Empty if Slurm has forgotten it, and `None` if there is no answer.
 fn state_of_job(job: u64) -> Option<String> {
-    let mut squeue = Command::new("squeue");
-    squeue.args(["--noheader", "--states=all", "--format=%T", "--jobs", &job.to_string()]);
-    let output = squeue.stdin(Stdio::null()).output().ok()?;
+    let flags = ["--noheader", "--all", "--states=all", "--format=%T", "--jobs", &job.to_string()];
+    let output = crate::slurm_command::command("squeue").args(flags).output().ok()?;
     let is_answer =
         output.status.success() || String::from_utf8_lossy(&output.stderr).contains("Invalid job id");
     is_answer.then(|| String::from_utf8_lossy(&output.stdout).trim().into())

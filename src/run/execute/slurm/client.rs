@@ -1,13 +1,11 @@
 //! Slurm's commands, and what they print.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
+use crate::slurm_command::command;
 use crate::{Error, Result};
 
-/// Of an enclosing job's variables, the ones that say how to reach Slurm.
-const CONNECTION: [&str; 4] = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"];
 /// What a command says when the same call may work later, in lower case.
 const PASSING: [&str; 8] = [
     "unable to contact slurm controller",
@@ -57,23 +55,6 @@ pub struct Node {
     /// In bytes.
     pub memory: u64,
     pub gpus: usize,
-}
-
-fn command(program: &str) -> Command {
-    let mut command = Command::new(program);
-    let inside_a_job = std::env::var_os("SLURM_JOB_ID").is_some();
-    // These would hide jobs, ask questions, make one job many, or hand our allocation on to a job.
-    let is_harmful = |name: &str| {
-        ["SQUEUE_", "SINFO_", "SCANCEL_"].iter().any(|prefix| name.starts_with(prefix))
-            || ["SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_CLUSTERS"].contains(&name)
-            || (inside_a_job && name.starts_with("SLURM_") && !CONNECTION.contains(&name))
-    };
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmful)) {
-        command.env_remove(name);
-    }
-    // Ctrl-C must not end an `sbatch` halfway, or the `scancel` that answers it.
-    command.stdin(Stdio::null()).process_group(0);
-    command
 }
 
 fn ask(command: &mut Command) -> Answer<String> {
