@@ -12,6 +12,8 @@ use crate::scheme::Scheme;
 use crate::{CachedTokenizer, Template};
 
 const SPECIAL: [&str; 5] = ["[CLS]", "[SEP]", "[PAD]", "[MASK]", "[UNK]"];
+/// In UTF-8's bytes, and so in pieces.
+const LONGEST_CHARACTER: usize = 4;
 
 pub struct Tokenizer {
     input: CachedTokenizer,
@@ -26,6 +28,7 @@ pub struct Tokenizer {
 struct Traits {
     /// A byte-level piece may hold part of a character.
     stem: Box<[u8]>,
+    is_partial: bool,
     follows_space: bool,
     continues: bool,
     /// Whether its word can go on after it.
@@ -37,6 +40,10 @@ struct Traits {
 /// As in BERT, each is a word, since no space tells where words end.
 fn is_ideograph(letter: char) -> bool {
     matches!(letter, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}')
+}
+
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() && !is_ideograph(letter)
 }
 
 impl Tokenizer {
@@ -55,16 +62,15 @@ impl Tokenizer {
                 || added.get(&(id as u32)).is_some_and(|token| token.special);
             let ordinary = !(special || piece.is_empty() || piece.starts_with("[unused"));
             let text = String::from_utf8_lossy(&stem);
-            let is_partial =
-                |letter| letter == char::REPLACEMENT_CHARACTER && input.scheme == Scheme::ByteLevel;
-            let is_in_word =
-                |letter: char| is_partial(letter) || (letter.is_alphanumeric() && !is_ideograph(letter));
+            let is_partial = matches!(text, Cow::Owned(_));
+            let is_cut = |letter| is_partial && letter == char::REPLACEMENT_CHARACTER;
+            let may_be_in_word = |letter| is_cut(letter) || is_in_word(letter);
             let continues =
-                !follows_space && (input.is_word_piece() || (ordinary && text.starts_with(is_in_word)));
-            let alphabetic =
-                ordinary && text.chars().all(|letter| letter.is_alphabetic() || is_partial(letter));
-            let is_open = input.is_word_piece() || (ordinary && text.chars().last().is_none_or(is_in_word));
-            Traits { follows_space, continues, is_open, alphabetic, ordinary, stem: stem.into() }
+                !follows_space && (input.is_word_piece() || (ordinary && text.starts_with(may_be_in_word)));
+            let alphabetic = ordinary && text.chars().all(|letter| letter.is_alphabetic() || is_cut(letter));
+            let is_open =
+                input.is_word_piece() || (ordinary && text.chars().last().is_none_or(may_be_in_word));
+            Traits { is_partial, follows_space, continues, is_open, alphabetic, ordinary, stem: stem.into() }
         };
         let template = Template::of(&input)?;
         let either =
@@ -156,13 +162,28 @@ impl Tokenizer {
 
     /// The range of each word in `ids`. A punctuation mark is a word of its own.
     pub fn words<'a>(&'a self, ids: &'a [u32]) -> impl Iterator<Item = Range<usize>> + 'a {
-        let mut end = 0;
-        let are_joined =
-            |&last: &u32, &next: &u32| self.continues_word(next) && self.traits[last as usize].is_open;
-        ids.chunk_by(are_joined).map(move |word| {
-            end += word.len();
-            end - word.len()..end
-        })
+        let mut start = 0;
+        let ends =
+            (1..=ids.len()).filter(|&end| end == ids.len() || !self.are_joined(&ids[..end], &ids[end..]));
+        ends.map(move |end| std::mem::replace(&mut start, end)..end)
+    }
+
+    fn are_joined(&self, before: &[u32], after: &[u32]) -> bool {
+        let next = &self.traits[after[0] as usize];
+        if !next.is_partial {
+            return next.continues && self.is_open(before);
+        }
+        // The bytes of a curly quote look like those of a letter until they are all there.
+        let is_inside_character = next.stem[0] & 0b1100_0000 == 0b1000_0000;
+        let opening = || self.spell(&after[..after.len().min(LONGEST_CHARACTER)]);
+        is_inside_character || (next.continues && self.is_open(before) && opening().starts_with(is_in_word))
+    }
+
+    /// Whether a word can go on after these pieces.
+    fn is_open(&self, ids: &[u32]) -> bool {
+        let Some(last) = ids.last().map(|&id| &self.traits[id as usize]) else { return false };
+        let ending = || self.spell(&ids[ids.len().saturating_sub(LONGEST_CHARACTER)..]);
+        last.is_open && (!last.is_partial || ending().ends_with(is_in_word))
     }
 
     /// What a word is known by. Outside WordPiece that is its bytes, since it has other pieces after a
@@ -171,9 +192,7 @@ impl Tokenizer {
         const END_OF_WORD: u32 = 256;
         let (as_ids, as_bytes) = if self.input.is_word_piece() { (word, &[][..]) } else { (&[][..], word) };
         let bytes = as_bytes.iter().flat_map(|&id| self.stem_bytes(id)).map(|&byte| u32::from(byte));
-        let end = as_bytes
-            .last()
-            .filter(|&&id| self.traits[id as usize].is_open && !self.stem_bytes(id).is_empty());
+        let end = as_bytes.last().filter(|&&id| self.is_open(word) && !self.stem_bytes(id).is_empty());
         as_ids.iter().copied().chain(bytes).chain(end.map(|_| END_OF_WORD))
     }
 
@@ -185,7 +204,7 @@ impl Tokenizer {
         let even = |ids: &Vec<u32>| {
             let mut even = Vec::with_capacity(ids.len());
             for word in self.words(ids).map(|word| &ids[word]) {
-                if self.stem(word[0]).starts_with(is_ideograph) {
+                if self.input.scheme == Scheme::Unigram && self.stem(word[0]).starts_with(is_ideograph) {
                     let bare = word.iter().map(|&id| self.piece_id(self.stem(id)).unwrap_or(id));
                     even.extend(bare);
                 } else if !self.traits[word[0] as usize].follows_space && self.is_alphabetic(word) {

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use ramflow_testkit::{
-    Call, Outcome, call, in_repository, json, part, peer, public_data, small_models, tiny_bert,
+    Call, Outcome, call, distilroberta, in_repository, json, part, peer, public_data, small_models, tiny_bert,
 };
 use ramflow_text::{RareSet, Tokenizer, top_share};
 use ramflow_worker::column;
@@ -41,8 +41,14 @@ fn idf_agrees_with_scikit_learn() {
 
 #[test]
 fn every_tokenizer_counts_and_finds_a_word_wherever_it_stands() {
-    let texts = ["the glaze, fraying; a part", "enamel (fraying) half-glaze l'enamel", "apart 纸 用纸"];
-    for (model, knows_chinese) in small_models().iter().zip([false, false, true, false]) {
+    let texts = [
+        "the glaze, fraying; a part",
+        "enamel (fraying) half-glaze l'enamel",
+        "apart 纸 用纸",
+        "a “glaze” and the enamel’s ‘fraying’",
+    ];
+    let models = small_models().iter().map(|model| model.as_path()).chain([distilroberta()]);
+    for (model, knows_chinese) in models.zip([false, false, true, true, true]) {
         let call = call!("rare-tokens", {"method": "idf", "min_documents": 1}).input("model", model);
         let table = call.table("corpus", vec![("text", column::text(texts))]).run().table("tokens");
         let counts =
@@ -50,7 +56,7 @@ fn every_tokenizer_counts_and_finds_a_word_wherever_it_stands() {
         let tokenizer = Tokenizer::load(&part(model)).unwrap();
         let set = RareSet::load(&table, 1.0, &tokenizer).unwrap();
         let found = Vec::from_iter(texts.iter().flat_map(|text| set.find(&tokenizer.encode(text).unwrap())));
-        let expected = [("enamel", 2), ("fraying", 2), ("glaze", 2), ("part", 1), ("apart", 1), ("纸", 2)];
+        let expected = [("enamel", 3), ("fraying", 3), ("glaze", 3), ("part", 1), ("apart", 1), ("纸", 2)];
         for &(word, times) in &expected[..5 + usize::from(knows_chinese)] {
             let counted = Vec::from_iter(counts.iter().filter(|row| row.0 == word).map(|row| row.1));
             let matches = found.iter().filter(|it| set.tokens()[it.token].text == word).count();

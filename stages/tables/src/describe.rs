@@ -51,7 +51,8 @@ fn other_language(field: Field) -> Option<&'static str> {
     let mut samples = vec![String::new()];
     for cell in field.cells().flatten().filter(|cell| cell.text.contains(char::is_alphabetic)) {
         samples.extend(samples.last().is_some_and(|last| last.len() > SAMPLE_BYTES).then(String::new));
-        samples.last_mut()?.extend([&cell.text, ". "]);
+        // whatlang takes full-width punctuation for Hangul.
+        samples.last_mut()?.extend(cell.text.chars().map(read::narrow).chain(['.', ' ']));
     }
     let tested: Vec<_> = samples.iter().step_by(samples.len().div_ceil(MOST_SAMPLES)).collect();
     let is_sure = |found: &whatlang::Info| found.is_reliable() || found.script() != whatlang::Script::Latin;

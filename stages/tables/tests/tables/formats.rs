@@ -106,6 +106,13 @@ fn columns_are_described_whatever_their_cells_hold() {
 }
 
 #[test]
+fn punctuation_does_not_decide_the_language() {
+    let file = "id,response\n1,（画）！\n2,（砖头）？\n";
+    let outcome = call!("describe-table", {}).file("table", "uses.csv", file).run();
+    assert!(crate::shown(&outcome, "columns", "language").ends_with("|Mandarin"));
+}
+
+#[test]
 fn xls_and_ods_are_read() {
     for name in ["uses.xls", "uses.ods"] {
         let outcome = crate::scores().input("table", &crate::fixture(name)).run();
