@@ -141,7 +141,7 @@ fn a_kill_at_each_step_of_a_commit() {
     }
 }
 
-/// The stage's process is held up at each step between `fork` and `exec`, while the runner is killed.
+/// The runner is killed while the stage's process is held up, before it has asked for a death signal.
 #[test]
 fn a_kill_while_a_stage_starts_leaves_no_process_and_no_lock() {
     if !is_possible(&["strace", "-o", "/dev/null", "true"]) {
